@@ -23,7 +23,9 @@ type mirrorCommand struct {
 	from               infrav1.Component
 	docker             string
 	runKubeadm         bool
-	output             Output
+	// trusted means that --run-kubeadm was given, so any kubeadm may run.
+	trusted bool
+	output  Output
 }
 
 // Mirror returns the command `mirror`.
@@ -38,8 +40,8 @@ Serve it at the root of any HTTP server, and set the KKCluster's component.host 
 Each file is verified before it gets its name. What DIR has is not downloaded again.
 
 The container images and system packages that a site also needs are listed, not downloaded.
-Only kubeadm knows the images, so the one that was downloaded is run, if it is for this
-machine's system and architecture. Otherwise the list lacks three tags, and says so.`,
+Only kubeadm knows the images, so it is run if it has just come from its publisher, and is for
+this machine's system and architecture. Otherwise the list lacks three tags, and says so.`,
 		Example: `  keelson mirror --kubernetes v1.34.3 /srv/keelson
   keelson mirror --kubernetes v1.33.4,v1.34.3 --arch amd64,arm64 /srv/keelson
   keelson mirror --kubernetes v1.34.3 --from https://mirror.example.com /media/disk`,
@@ -52,6 +54,7 @@ machine's system and architecture. Otherwise the list lacks three tags, and says
 			if err := m.checkFlags(cmd.Flags().Changed); err != nil {
 				return err
 			}
+			m.trusted = cmd.Flags().Changed("run-kubeadm")
 			if m.docker != "" {
 				m.pins.Type, m.pins.Version = infrav1.DockerType, strings.TrimPrefix(m.docker, "default")
 			}
@@ -69,7 +72,7 @@ machine's system and architecture. Otherwise the list lacks three tags, and says
 	flags.StringVar(&m.pins.CNIPluginsVersion, "cni-plugins", "", "The containerManager.cniPluginsVersion, if your machines set one")
 	flags.StringVar(&m.from.Host, "from", "", "Download from this mirror, as component.host does (default: the publishers)")
 	flags.StringVar(&m.from.ZONE, "zone", "", "With cn, download from KubeKey's mirrors, as component.zone does")
-	flags.BoolVar(&m.runKubeadm, "run-kubeadm", true, "Run the downloaded kubeadm to list the images")
+	flags.BoolVar(&m.runKubeadm, "run-kubeadm", true, "Run kubeadm to list the images. Unless you give this flag, only one that has just come from its publisher is run")
 	cmd.MarkFlagsMutuallyExclusive("from", "zone")
 	cmd.MarkFlagsMutuallyExclusive("docker", "containerd")
 	completeFlag(cmd, "arch", oneOf("amd64", "arm64"))

@@ -71,6 +71,10 @@ func (m *mirrorCommand) nativeKubeadm(versions infrav1.ComponentVersions, files 
 	if err != nil || i < 0 || runtime.GOOS != "linux" {
 		return "", fmt.Errorf("no kubeadm was mirrored for this machine, which is %s/%s", runtime.GOOS, runtime.GOARCH)
 	}
+	// Another source, or the directory itself, supplies its own checksum, and this machine may hold every cluster's credentials.
+	if fromPublisher := files[i].Result == stockDownloaded && m.from.Host == "" && m.from.ZONE == ""; !fromPublisher && !m.trusted {
+		return "", errors.New("this one has not just come from its publisher; add --run-kubeadm if you trust it")
+	}
 	return files[i].onDisk, nil
 }
 

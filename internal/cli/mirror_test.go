@@ -150,7 +150,8 @@ func TestOnlyThisMachinesKubeadmIsAskedForImages(t *testing.T) {
 		require.Len(t, s.Releases, 1)
 		return s.Releases[0]
 	}
-	asked := release("--arch", runtime.GOARCH)
+	unasked := release("--arch", runtime.GOARCH)
+	asked := release("--arch", runtime.GOARCH, "--run-kubeadm")
 	assert.Equal(t, []string{"example.com/kube-apiserver:v1.31.9", "example.com/pause:1"}, asked.Images)
 	assert.Empty(t, asked.UntaggedImages)
 	assert.Contains(t, asked.Programs, "conntrack")
@@ -158,11 +159,37 @@ func TestOnlyThisMachinesKubeadmIsAskedForImages(t *testing.T) {
 
 	other := map[string]string{"amd64": "arm64", "arm64": "amd64"}[runtime.GOARCH]
 	for why, n := range map[string]needs{
-		"no kubeadm was mirrored for this machine": release("--arch", other),
-		"--run-kubeadm is off":                     release("--arch", runtime.GOARCH, "--run-kubeadm=false"),
+		"no kubeadm was mirrored for this machine":      release("--arch", other),
+		"this one has not just come from its publisher": unasked,
+		"--run-kubeadm is off":                          release("--arch", runtime.GOARCH, "--run-kubeadm=false"),
 	} {
 		assert.Contains(t, n.Images, "registry.k8s.io/kube-proxy:v1.31.9")
 		assert.Contains(t, n.String(), "registry.k8s.io/etcd\n  Only kubeadm knows the last three tags, and "+why)
+	}
+}
+
+func TestOnlyThePublishersKubeadmRunsUnasked(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		t.Skip("kubeadm runs on Linux")
+	}
+	for name, c := range map[string]struct {
+		from   infrav1.Component
+		result stockResult
+		runs   bool
+	}{
+		"the publisher's":   {result: stockDownloaded, runs: true},
+		"the directory's":   {result: stockPresent},
+		"a mirror's":        {from: infrav1.Component{Host: "https://mirror.example.com"}, result: stockDownloaded},
+		"KubeKey's mirrors": {from: infrav1.Component{ZONE: "cn"}, result: stockDownloaded},
+	} {
+		m := mirrorCommand{kubernetes: []string{"v1.34.3"}, arches: []string{runtime.GOARCH}, from: c.from, runKubeadm: true}
+		releases, files, err := m.wanted()
+		require.NoError(t, err, name)
+		for i := range files {
+			files[i].Result, files[i].onDisk = c.result, files[i].Path
+		}
+		_, err = m.nativeKubeadm(releases[0], files)
+		assert.Equal(t, c.runs, err == nil, "%s: %v", name, err)
 	}
 }
 
