@@ -176,9 +176,8 @@ func (r requested) untilSeen(ctx context.Context, change func(requested) error) 
 func (a *Activities) NextNodes(ctx context.Context, ref UpgradeRef) (batch Batch, err error) {
 	err = a.whileRequested(ctx, ref, func(ctx context.Context, r requested) error {
 		return r.untilSeen(ctx, func(r requested) error {
-			// With no node the version is recorded nowhere, and the next Machine would have the old one.
-			if len(r.survey.Nodes()) == 0 {
-				return fault.Refusal(v1beta1.UpgradeInterruptedReason, "the cluster has no node left to upgrade: wait for one to join")
+			if err := r.survey.CheckAnyNode(); err != nil {
+				return err
 			}
 			if err := r.survey.RecordFinished(ctx, ref.Version); err != nil || len(r.survey.Pending(ref.Version)) == 0 {
 				return err

@@ -54,7 +54,7 @@ type checker struct {
 func (c *checker) run(ctx context.Context) ([]check, []upgrade.Blocker) {
 	trials := []trial{
 		{"the request would be accepted", c.checkRequest},
-		{"the version step is allowed", func(context.Context) error { return c.survey.CheckStep(c.version) }},
+		{"the version step is allowed", func(context.Context) error { return cmp.Or(c.survey.CheckAnyNode(), c.survey.CheckStep(c.version)) }},
 	}
 	if len(c.nodes) == 0 {
 		return c.tryAll(ctx, trials), []upgrade.Blocker{}

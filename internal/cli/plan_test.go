@@ -112,6 +112,13 @@ func TestPlanGoesOnPastWhatItCannotCheck(t *testing.T) {
 	assert.Len(t, p.Groups, 2)
 }
 
+func TestPlanRefusesAClusterWithNoNode(t *testing.T) {
+	s := newPremises(t)
+	require.NoError(t, env.Client.DeleteAllOf(t.Context(), &clusterv1.Machine{}, client.InNamespace(s.namespace)))
+	_, failed := s.failedChecks(t, newVersion)
+	assert.Contains(t, failed["the version step is allowed"], "no node left to upgrade")
+}
+
 func TestPlanTriesTheTopologyInADryRun(t *testing.T) {
 	const name = "Cluster API would take the version for the topology"
 	s := newPremises(t)

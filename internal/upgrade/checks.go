@@ -47,6 +47,14 @@ func (c *Cluster) CheckStep(version string) error {
 	return nil
 }
 
+// CheckAnyNode refuses a cluster with none: the version would be recorded nowhere, and the next Machine would have the old one.
+func (c *Cluster) CheckAnyNode() error {
+	if len(c.Nodes()) == 0 {
+		return fault.Refusal(v1beta1.UpgradeInterruptedReason, "the cluster has no node left to upgrade: wait for one to join")
+	}
+	return nil
+}
+
 // CheckTurn gives a waiting error until the node may be taken out of service for the
 // version. atOnce limits the workers that are. Zero leaves that to Cluster API, which
 // has no rollout that another node's failure could end, so the node then waits it out.
