@@ -3,7 +3,6 @@ package controllers
 import (
 	"context"
 	"crypto/rand"
-	"fmt"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -68,30 +67,18 @@ func (r *machineReconciler) claim(ctx context.Context, s machineScope) (taken *v
 		showMachine(s.KKMachine, failed(v1beta1.InvalidConfigurationReason, "Machine %s: %v", s.machine.Name, err))
 		return nil, nil
 	}
-	stalled := r.stalls.round(client.ObjectKey{Namespace: s.Namespace, Name: supplyKey(s.KKMachine)})
-	wish := fmt.Sprint([]string{s.cluster.Name, s.machine.Spec.Version, orZero(s.machinePool).Name}, wishOf(s), domainsOf(s))
-	if _, found := stalled.Load(wish); found {
-		showMachine(s.KKMachine, notYet(v1beta1.WaitingForHostReason, awaitingInspection))
-		return nil, nil
-	}
-	from, v, err := r.supplyFor(ctx, s, kkCluster)
-	if err != nil {
+	from, chosen, v, err := r.pickFor(ctx, s, kkCluster)
+	if chosen == nil {
+		if err == nil {
+			showMachine(s.KKMachine, v)
+		}
 		return nil, err
 	}
-	var chosen *offer
-	if v.ok {
-		if chosen, v, err = r.picks.pick(from); err != nil {
-			return nil, err
+	defer func() {
+		if r.picks.end(chosen.host, taken != nil); taken == nil {
+			r.readings.end(supplyOf(s.KKMachine))
 		}
-	}
-	if chosen == nil {
-		if v.message == awaitingInspection {
-			stalled.Store(wish, true)
-		}
-		showMachine(s.KKMachine, v)
-		return nil, nil
-	}
-	defer func() { r.picks.end(chosen.host, taken != nil) }()
+	}()
 	if !isFresh(chosen.host, s.KKMachine) {
 		showMachine(s.KKMachine, notYet(v1beta1.WaitingForHostReason, awaitingInspection))
 		return nil, r.refresh(ctx, s, from.offers)

@@ -23,8 +23,8 @@ import (
 // machineReconciler gives a Machine a host and a KKInstance, and asks for the clean once the Machine is drained.
 type machineReconciler struct {
 	base
-	picks  picks
-	stalls stalls
+	picks    picks
+	readings readings
 }
 
 // machineScope is a KKMachine and the objects around it. All but the first may be nil.

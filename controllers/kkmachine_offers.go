@@ -175,7 +175,7 @@ func isFresh(host *v1beta1.MachineInventory, m *v1beta1.KKMachine) bool {
 
 // refresh has as many hosts inspected again as machines wait, so that those need not wait for one another.
 func (r *machineReconciler) refresh(ctx context.Context, s machineScope, offers []offer) error {
-	waiting := max(1, len(r.waiting(ctx, client.ObjectKey{Namespace: s.Namespace, Name: supplyKey(s.KKMachine)})))
+	waiting := max(1, len(r.waiting(ctx, supplyOf(s.KKMachine))))
 	// The API server's clock may be ahead of ours.
 	now := metav1.NewTime(slices.MaxFunc([]time.Time{time.Now(), s.CreationTimestamp.Time}, time.Time.Compare))
 	for _, o := range offers {

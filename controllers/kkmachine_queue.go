@@ -2,6 +2,7 @@ package controllers
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"sync"
 	"time"
@@ -33,8 +34,8 @@ func (r *machineReconciler) wakeWaiting(supplies func(client.Object) []string) h
 			if _, found := due.Load(supply); found {
 				continue
 			}
-			// A machine that comes after the list must find the stall ended.
-			r.stalls.end(supply)
+			// A machine that comes after the list must read the supply afresh.
+			r.readings.end(supply)
 			machines := r.waiting(ctx, supply)
 			if len(machines) <= shortQueue {
 				addAll(queue, machines)
@@ -43,7 +44,7 @@ func (r *machineReconciler) wakeWaiting(supplies func(client.Object) []string) h
 			due.Store(supply, true)
 			time.AfterFunc(time.Duration(len(machines))*wakeSpacing, func() {
 				due.Delete(supply)
-				r.stalls.end(supply)
+				r.readings.end(supply)
 				addAll(queue, r.waiting(context.WithoutCancel(ctx), supply))
 			})
 		}
@@ -68,24 +69,50 @@ func addAll(queue requestQueue, requests []ctrl.Request) {
 	}
 }
 
-// stallLife is how much earlier a machine may seem to have asked than it did.
-const stallLife = time.Second
+func supplyOf(m *v1beta1.KKMachine) types.NamespacedName {
+	return types.NamespacedName{Namespace: m.Namespace, Name: supplyKey(m)}
+}
 
-// stalls spares a long queue the look at every host, for each of its machines, that only finds an inspection to wait for.
-type stalls struct{ rounds sync.Map }
+// pickFor chooses the machine's host, or says why there is none. In a large supply it goes by another
+// machine's reading, as long as that has a host to take or an inspection to wait for.
+func (r *machineReconciler) pickFor(ctx context.Context, s machineScope, k *v1beta1.KKCluster) (supply, *offer, verdict, error) {
+	round := r.readings.round(supplyOf(s.KKMachine))
+	wish := fmt.Sprint([]string{s.cluster.Name, s.machine.Spec.Version, orZero(s.machinePool).Name}, wishOf(s), domainsOf(s))
+	if read, found := round.Load(wish); found {
+		if chosen, v, _ := r.picks.pick(read.(supply)); chosen != nil || v.message == awaitingInspection {
+			return read.(supply), chosen, v, nil
+		}
+	}
+	from, v, err := r.supplyFor(ctx, s, k)
+	if err != nil || !v.ok {
+		return from, nil, v, err
+	}
+	chosen, v, err := r.picks.pick(from)
+	// Among several domains, each claim changes the order of the offers.
+	if len(from.offers) > shortQueue && (len(domainsOf(s)) < 2 || v.message == awaitingInspection) {
+		round.Store(wish, from)
+	}
+	return from, chosen, v, err
+}
 
-// round has the wishes that have been found waiting since the supply last woke its machines.
-func (s *stalls) round(supply types.NamespacedName) *sync.Map {
-	round, known := s.rounds.LoadOrStore(supply, &sync.Map{})
+// readingLife is how much earlier a machine may seem to have asked than it did.
+const readingLife = time.Second
+
+// readings spares a long queue the look at every host for each of its machines. An old one is as safe as a lagging cache.
+type readings struct{ rounds sync.Map }
+
+// round has the supply as it was read for each wish, since it last woke its machines.
+func (r *readings) round(supply types.NamespacedName) *sync.Map {
+	round, known := r.rounds.LoadOrStore(supply, &sync.Map{})
 	if !known {
-		time.AfterFunc(stallLife, func() { s.rounds.CompareAndDelete(supply, round) })
+		time.AfterFunc(readingLife, func() { r.rounds.CompareAndDelete(supply, round) })
 	}
 	return round.(*sync.Map)
 }
 
-func (s *stalls) end(supply types.NamespacedName) {
-	if s.rounds.Delete(supply); supply.Name == anySupply {
-		s.rounds.Clear()
+func (r *readings) end(supply types.NamespacedName) {
+	if r.rounds.Delete(supply); supply.Name == anySupply {
+		r.rounds.Clear()
 	}
 }
 

@@ -50,19 +50,19 @@ func TestAWorkerDoesNotGetTheControlPlanesHostByComingSecond(t *testing.T) {
 	assert.Nil(t, second)
 }
 
-func TestAStallEndsWithTheNextWakeOrInAMoment(t *testing.T) {
+func TestAReadingEndsWithTheNextWakeOrInAMoment(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		supply := types.NamespacedName{Namespace: "ns", Name: poolKey("p")}
-		outlasts := func(event func(*stalls)) bool {
-			s := &stalls{}
+		outlasts := func(event func(*readings)) bool {
+			s := &readings{}
 			s.round(supply).Store("a wish", true)
 			event(s)
 			_, found := s.round(supply).Load("a wish")
 			return found
 		}
-		assert.True(t, outlasts(func(s *stalls) { s.end(types.NamespacedName{Namespace: "ns", Name: poolKey("another")}) }))
-		assert.False(t, outlasts(func(s *stalls) { s.end(supply) }))
-		assert.False(t, outlasts(func(s *stalls) { s.end(types.NamespacedName{Namespace: "ns", Name: anySupply}) }))
-		assert.False(t, outlasts(func(*stalls) { time.Sleep(2 * stallLife) }))
+		assert.True(t, outlasts(func(s *readings) { s.end(types.NamespacedName{Namespace: "ns", Name: poolKey("another")}) }))
+		assert.False(t, outlasts(func(s *readings) { s.end(supply) }))
+		assert.False(t, outlasts(func(s *readings) { s.end(types.NamespacedName{Namespace: "ns", Name: anySupply}) }))
+		assert.False(t, outlasts(func(*readings) { time.Sleep(2 * readingLife) }))
 	})
 }

@@ -6,10 +6,12 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	clusterctlv1 "sigs.k8s.io/cluster-api/cmd/clusterctl/api/v1alpha3"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
@@ -26,10 +28,18 @@ func (r *secretReconciler) setup(mgr ctrl.Manager) error {
 	return ctrl.NewControllerManagedBy(mgr).
 		Named("credentials").
 		For(&corev1.Secret{}, builder.OnlyMetadata).
-		Watches(&v1beta1.MachineInventory{}, enqueueSecrets(func(h *v1beta1.MachineInventory) []string { return h.Spec.Auth.SecretNames() })).
+		Watches(&v1beta1.MachineInventory{}, enqueueSecrets(func(h *v1beta1.MachineInventory) []string { return h.Spec.Auth.SecretNames() }),
+			builder.WithPredicates(predicate.Funcs{UpdateFunc: needMoved})).
 		Watches(&v1beta1.MachineInventoryPool{}, enqueueSecrets(func(p *v1beta1.MachineInventoryPool) []string { return []string{p.Spec.Reprovision.ScriptSecret} })).
 		Watches(&v1beta1.KKCluster{}, enqueueSecrets(site.Secrets), builder.WithPredicates(predicate.GenerationChangedPredicate{})).
 		Complete(paced(r))
+}
+
+// needMoved passes the few changes of a host that bear on its Secrets. One Secret may serve thousands.
+func needMoved(e event.UpdateEvent) bool {
+	was, is := e.ObjectOld.(*v1beta1.MachineInventory), e.ObjectNew.(*v1beta1.MachineInventory)
+	return was.InUse() != is.InUse() || !slices.Equal(was.Spec.Auth.SecretNames(), is.Spec.Auth.SecretNames()) ||
+		was.Labels[clusterv1.WatchLabel] != is.Labels[clusterv1.WatchLabel]
 }
 
 // enqueueSecrets wakes those that an object names.
