@@ -24,3 +24,6 @@ package webhooks
 
 // The selector keeps away every object that Keelson has not upgraded. It matches if the stored or the new object has the label.
 // +kubebuilder:webhook:name=min-version.keelson.infrastructure.cluster.x-k8s.io,path=/mutate-min-version,mutating=true,groups=cluster.x-k8s.io;controlplane.cluster.x-k8s.io,versions=v1beta2;v1beta1,resources=kubeadmcontrolplanes;kthreescontrolplanes;k3scontrolplanes;machinedeployments;machinesets;machines;machinepools,verbs=update,matchPolicy=Equivalent,failurePolicy=fail,sideEffects=None,admissionReviewVersions=v1,patch=`{"objectSelector":{"matchExpressions":[{"key":"keelson.infrastructure.cluster.x-k8s.io/min-version","operator":"Exists"}]}}`
+
+// The condition keeps away all but a change of an upgraded Machine's version, so that its other updates do not need Keelson.
+// +kubebuilder:webhook:name=upgraded-machine.keelson.infrastructure.cluster.x-k8s.io,path=/validate-upgraded-machine,mutating=false,groups=cluster.x-k8s.io,versions=v1beta2,resources=machines,verbs=update,matchPolicy=Equivalent,failurePolicy=fail,sideEffects=None,admissionReviewVersions=v1,patch=`{"matchConditions":[{"name":"version-changes","expression":"object.metadata.?annotations['keelson.infrastructure.cluster.x-k8s.io/upgraded-to'].hasValue() && object.spec.?version != oldObject.spec.?version"}]}`

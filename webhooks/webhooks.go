@@ -17,6 +17,7 @@ import (
 // Setup serves every webhook of deploy/webhook on the manager's webhook server.
 func Setup(mgr ctrl.Manager) error {
 	mgr.GetWebhookServer().Register("/mutate-min-version", &admission.Webhook{Handler: versionGuard{mgr.GetAPIReader()}})
+	mgr.GetWebhookServer().Register("/validate-upgraded-machine", &admission.Webhook{Handler: admission.HandlerFunc(keepUpgraded)})
 	return errors.Join(
 		serve(mgr, &infrav1.KKCluster{}, clusterUpdate(mgr.GetAPIReader()), "spec", "controlPlaneEndpoint"),
 		serve(mgr, &infrav1.KKClusterTemplate{}, clusterTemplateUpdate, "spec", "template", "spec", "controlPlaneEndpoint"),

@@ -32,6 +32,10 @@ const (
 
 	// UpgradedFromAnnotation goes with that label. It is the version before the first such upgrade.
 	UpgradedFromAnnotation = "keelson.infrastructure.cluster.x-k8s.io/upgraded-from"
+
+	// UpgradedToAnnotation, on a Machine of a control plane or a set, is the version that an
+	// upgrade gave it. Admission refuses a lower one, which a controller with a lagging cache would write.
+	UpgradedToAnnotation = "keelson.infrastructure.cluster.x-k8s.io/upgraded-to"
 )
 
 // UpgradeSettings say how an upgrade that is asked for by annotation goes.

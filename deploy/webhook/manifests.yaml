@@ -208,6 +208,30 @@ webhooks:
     service:
       name: webhook-service
       namespace: system
+      path: /validate-upgraded-machine
+  failurePolicy: Fail
+  matchConditions:
+  - expression: object.metadata.?annotations['keelson.infrastructure.cluster.x-k8s.io/upgraded-to'].hasValue()
+      && object.spec.?version != oldObject.spec.?version
+    name: version-changes
+  matchPolicy: Equivalent
+  name: upgraded-machine.keelson.infrastructure.cluster.x-k8s.io
+  rules:
+  - apiGroups:
+    - cluster.x-k8s.io
+    apiVersions:
+    - v1beta2
+    operations:
+    - UPDATE
+    resources:
+    - machines
+  sideEffects: None
+- admissionReviewVersions:
+  - v1
+  clientConfig:
+    service:
+      name: webhook-service
+      namespace: system
       path: /validate-infrastructure-cluster-x-k8s-io-v1beta1-kkcluster
   failurePolicy: Fail
   name: validation.kkcluster.keelson.infrastructure.cluster.x-k8s.io

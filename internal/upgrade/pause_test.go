@@ -61,6 +61,9 @@ func TestFinishedUpgradeIsRecordedAndGivenBack(t *testing.T) {
 			assert.Equal(t, after, g.Owner.GetLabels()[v1beta1.MinVersionLabel])
 			assert.Equal(t, map[string]string{v1beta1.UpgradedFromAnnotation: before}, g.Owner.GetAnnotations())
 		}
+		for _, n := range c.Nodes() {
+			assert.Equal(t, after, n.Machine.Annotations[v1beta1.UpgradedToAnnotation])
+		}
 		assert.Equal(t, "v1.34.0", get[clusterv1.MachineSet](m, "a-old").Spec.Template.Spec.Version)
 	}
 }
@@ -203,6 +206,9 @@ func TestNoMachineIsEverReplaced(t *testing.T) {
 			assert.Empty(t, m.paused())
 			for _, n := range m.read().Nodes() {
 				assert.Equal(t, n.Claim().Version(), n.Machine.Spec.Version, n.Name())
+				if n.Machine.Spec.Version == after {
+					assert.Equal(t, after, n.Machine.Annotations[v1beta1.UpgradedToAnnotation], n.Name())
+				}
 			}
 		}
 		m.assertNoRollout(m.read())

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/blang/semver/v4"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	bootstrapv1 "sigs.k8s.io/cluster-api/api/bootstrap/kubeadm/v1beta2"
 	controlplanev1 "sigs.k8s.io/cluster-api/api/controlplane/kubeadm/v1beta2"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
@@ -85,7 +86,7 @@ func (c *Cluster) write(ctx context.Context, g *Group, version string) error {
 				return err
 			}
 		}
-		if err := c.setVersion(ctx, n.Machine, version); err != nil {
+		if err := c.setVersion(ctx, g, n.Machine, version); err != nil {
 			return err
 		}
 	}
@@ -96,7 +97,7 @@ func (c *Cluster) write(ctx context.Context, g *Group, version string) error {
 func (c *Cluster) recordAsTheyAre(ctx context.Context, g *Group) error {
 	for _, n := range g.Nodes {
 		if running := n.Claim().Version(); running != "" {
-			if err := c.setVersion(ctx, n.Machine, running); err != nil {
+			if err := c.setVersion(ctx, g, n.Machine, running); err != nil {
 				return err
 			}
 		}
@@ -104,8 +105,14 @@ func (c *Cluster) recordAsTheyAre(ctx context.Context, g *Group) error {
 	return nil
 }
 
-func (c *Cluster) setVersion(ctx context.Context, machine *clusterv1.Machine, version string) error {
-	return editMachine(ctx, c.client, machine, func() { giveVersion(machine, version) })
+// setVersion also fences the Machine's controller off until its cache has the version, which nothing of it reports.
+func (c *Cluster) setVersion(ctx context.Context, g *Group, machine *clusterv1.Machine, version string) error {
+	return editMachine(ctx, c.client, machine, func() {
+		giveVersion(machine, version)
+		if len(g.owners()) > 0 {
+			metav1.SetMetaDataAnnotation(&machine.ObjectMeta, v1beta1.UpgradedToAnnotation, version)
+		}
+	})
 }
 
 // followGates gives a Machine's KubeadmConfig the feature gates that its control plane expects at the version.

@@ -5,6 +5,7 @@ package faults
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -116,6 +117,7 @@ func (h *harness) runAll(t *testing.T, trials []trial) (sum tally) {
 				sum = tally{sum.cases + len(trial.points), sum.operations + 1, sum.failed, sum.advised + one.advised, sum.late + one.late, sum.repeated + one.repeated}
 				if err != nil {
 					sum.failed += len(trial.points)
+					failures = errors.Join(failures, fmt.Errorf("%s, on %s: %w", trial, s.host.Name, err))
 					h.subjects = slices.DeleteFunc(h.subjects, func(other *subject) bool { return other == s })
 				}
 				mu.Unlock()

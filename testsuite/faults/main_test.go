@@ -32,6 +32,8 @@ var (
 	results  = flag.String("results", os.DevNull, "the file for the table as JSON")
 
 	theLab suite.Lab
+	// failures are repeated at the very end, which is all that is seen of a long log.
+	failures error
 )
 
 func TestMain(m *testing.M) {
@@ -45,7 +47,11 @@ func TestMain(m *testing.M) {
 		},
 		func(inside suite.Lab) int {
 			theLab = inside
-			return m.Run()
+			exitCode := m.Run()
+			if failures != nil {
+				fmt.Println(failures)
+			}
+			return exitCode
 		})
 }
 
@@ -73,6 +79,9 @@ func TestFaults(t *testing.T) {
 			t.Log(sum)
 			table.Add(f.name+": failed cases", float64(sum.failed), 0, "%s", sum)
 		})
+	}
+	if !*genuine {
+		t.Run("a lagging cache undoes no upgrade", h.lagBehind)
 	}
 	t.Run("nothing is left running", h.awaitRest)
 	require.NoError(t, table.Write(os.Stdout, *results))
