@@ -32,6 +32,13 @@ func heldByUs(o Owner) bool {
 
 // Pause pauses the Cluster, and gives a waiting error until Cluster API has come to rest.
 func (c *Cluster) Pause(ctx context.Context) error {
+	// In both cases the KKCluster may be about to go, and nobody would be left to end the pause.
+	if deleting(c) {
+		return fault.Refusal(v1beta1.UpgradeInterruptedReason, "%s is being deleted", Describe(c.Cluster))
+	}
+	if err := c.CheckAnyNode(); err != nil {
+		return err
+	}
 	if !ptr.Deref(c.Spec.Paused, false) {
 		err := edit(ctx, c.client, c.Cluster, func() {
 			found := foundUnset

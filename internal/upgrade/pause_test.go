@@ -125,6 +125,24 @@ func TestDeletionsDoNotHangOnThePause(t *testing.T) {
 	}
 }
 
+func TestNoPauseIsMadeThatMayOutliveTheKKCluster(t *testing.T) {
+	for why, victim := range map[string]func(*standInManagement) Owner{
+		"Cluster c is being deleted": func(m *standInManagement) Owner { return get[clusterv1.Cluster](m, "c") },
+		"no node left":               func(m *standInManagement) Owner { return get[clusterv1.Machine](m, "cp1") },
+	} {
+		m := newManagement(t, 1)
+		require.NoError(t, m.Delete(ctx, victim(m)))
+		assert.ErrorContains(t, m.read().Pause(ctx), why)
+		assert.Empty(t, m.paused())
+	}
+
+	m := newManagement(t, 1)
+	earlier := m.read()
+	require.NoError(t, m.Delete(ctx, get[clusterv1.Cluster](m, "c")))
+	assert.True(t, apierrors.IsConflict(earlier.Pause(ctx)))
+	assert.Empty(t, m.paused())
+}
+
 func TestDeletingTheOnlyUpgradedControlPlaneKeepsItsVersion(t *testing.T) {
 	m := newManagement(t, 3)
 	m.pause()

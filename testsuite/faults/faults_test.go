@@ -82,7 +82,9 @@ var faults = []*fault{
 	{name: "Machine deleted", byHand: true, deletes: true, interrupts: true, begin: (*hold).deleteMachine, pinned: []trial{
 		{operation: upgrade, points: []point{{visit: visit{Step: beat.Step{Workflow: workflows.Upgrade.Type, Name: "pause"}}, kind: beat.End}}},
 	}},
-	{name: "Cluster deleted", deletes: true, interrupts: true, begin: (*hold).deleteCluster},
+	{name: "Cluster deleted", deletes: true, interrupts: true, begin: (*hold).deleteCluster, pinned: []trial{
+		{operation: upgrade, points: []point{{visit: visit{Step: beat.Step{Workflow: workflows.Upgrade.Type, Name: "pause"}}, kind: beat.Write}}},
+	}},
 }
 
 func (f *fault) strikeAlone(ctx context.Context, h *hold) error { return f.strike(ctx, h) }
